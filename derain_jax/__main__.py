@@ -7,7 +7,8 @@ from collections.abc import Sequence
 
 from derain_jax import __version__
 
-_COMMANDS = ("train", "infer", "evaluate", "export")
+# Each command, and its module.
+_COMMANDS = {name: name for name in ("train", "infer", "evaluate", "export")} | {"models": "catalog"}
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -16,7 +17,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser.add_argument("--version", action="version", version=__version__)
     parser.add_argument("command", choices=_COMMANDS, help="each has its own --help")
     command = parser.parse_args(argv[:1]).command
-    return importlib.import_module(f"derain_jax.{command}").main(argv[1:])
+    return importlib.import_module(f"derain_jax.{_COMMANDS[command]}").main(argv[1:])
 
 
 if __name__ == "__main__":

@@ -1,12 +1,15 @@
 """What the commands share: common flags, logging, and errors without tracebacks."""
 
 import argparse
+import atexit
+import gc
 import logging
 import sys
 from collections.abc import Callable
 
 from derain_jax.errors import UserError
 
+_ALLOCATIONS_BETWEEN_COLLECTIONS = 100_000
 MODEL_HELP = (
     "a shipped model's name, an export, a work directory or a PReNet .pth file; settings can "
     "follow a colon, as in MODEL:stages=3"
@@ -34,6 +37,10 @@ def run(work: Callable[[], int | None]) -> int:
     log.handlers, log.propagate = [logging.StreamHandler(sys.stderr)], False
     log.setLevel(logging.INFO)
     logging.getLogger("absl").setLevel(logging.CRITICAL)
+    # Importing JAX makes many lasting objects, which the collector would walk again and again, and
+    # once more at exit.
+    gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)
     try:
         return work() or 0
     except (UserError, OSError) as error:

@@ -34,9 +34,11 @@ def _infer(flags: argparse.Namespace) -> int:
     if not plan.jobs:
         return 0
 
+    from derain_jax.inference import programs
     from derain_jax.inference.runner import run_jobs
 
-    machine.cache_compilations()
+    machine.keep_freed_memory()
+    programs.keep_on_disk()
     model = derain_jax.load(flags.model, flags.precision)
     return 1 if run_jobs(model, plan, flags.also or ()) else 0
 

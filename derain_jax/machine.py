@@ -1,5 +1,6 @@
 """This machine's cores and cache folder, and how XLA is set up for it."""
 
+import contextlib
 import ctypes
 import os
 import platform
@@ -11,6 +12,18 @@ def cores() -> int:
     if hasattr(os, "sched_getaffinity"):
         return len(os.sched_getaffinity(0))
     return os.cpu_count() or 1
+
+
+def cpu_features() -> str:
+    """What code that was compiled here may rely on. Where Linux doesn't say, the machine's name."""
+    with contextlib.suppress(OSError), open("/proc/cpuinfo", encoding="utf-8") as lines:
+        return next((line for line in lines if line.startswith(("flags", "Features"))), "")
+    return platform.node()
+
+
+def multiplies_bfloat16() -> bool:
+    """Whether the CPU has the instructions. Without them, bfloat16 is slower than float32."""
+    return "avx512_bf16" in cpu_features().split()
 
 
 def cache_dir() -> Path:

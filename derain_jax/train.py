@@ -1,6 +1,7 @@
 """Trains a model. Running the same command again resumes it."""
 
 import argparse
+import importlib.util
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -34,6 +35,11 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _train(flags: argparse.Namespace, overrides: dict[str, str]) -> None:
+    if not importlib.util.find_spec("array_record"):
+        raise UserError(
+            "Training needs ArrayRecord, which is not installed and has no wheel for Windows; "
+            "train on Linux, WSL, Apple Silicon or Colab. The other commands work without it."
+        )
     machine.keep_freed_memory()
     from derain_jax.training.config import load_config, split_name
 

@@ -7,11 +7,11 @@ from typing import NamedTuple
 import jax
 import numpy as np
 
-from derain_jax.data import rain
+from derain_jax.data import dice, rain, streaks
 from derain_jax.ops.pixels import from_float
 
 _SHAPES = 40
-_ONLY_RAIN = rain.RainSettings(dry=0, enlarged=0, textured=0, hazy=0, noisy=0)
+_ONLY_RAIN = rain.RainSettings(dry=0, heavy=0, enlarged=0, textured=0, hazy=0, noisy=0)
 _add_rain = jax.jit(functools.partial(rain.add_rain, settings=_ONLY_RAIN))
 
 
@@ -31,7 +31,8 @@ class Scene(NamedTuple):
 
 def version() -> str:
     """Changes whenever the code that makes the data does."""
-    return Path(__file__).read_text("utf-8") + Path(rain.__file__).read_text("utf-8")
+    files = (__file__, dice.__file__, rain.__file__, streaks.__file__)
+    return "".join(Path(file).read_text("utf-8") for file in files)
 
 
 def draw_scene(rng: np.random.Generator, side: int) -> np.ndarray:

@@ -6,9 +6,10 @@ from pathlib import Path
 
 import jax
 import numpy as np
+from PIL import Image
 
 from derain_jax.data import sets
-from derain_jax.data.rain import RENDERED_LAYERS, RainSettings, add_rain
+from derain_jax.data.rain import RainSettings, add_rain
 from derain_jax.errors import UserError
 from derain_jax.io.files import list_files
 from derain_jax.io.images import decode_rgb, encode_rgb, read_rgb
@@ -36,7 +37,7 @@ class Synthesizer:
         keys = np.array([rng.integers(2**32, size=2) for rng in rngs], np.uint32)
         layers = None
         if self._layers:
-            layers = np.array([self._cut_layers(rng, *scenes.shape[1:3]) for rng in rngs])
+            layers = np.array([self._cut_layer(rng, *scenes.shape[1:3]) for rng in rngs])
         pairs = np.stack(jax.device_get(_add_rain(keys, scenes, layers, self._settings)))
         for rng, rainy, clean in zip(rngs, *pairs, strict=True):
             if rng.random() < self._settings.jpeg:
@@ -49,26 +50,33 @@ class Synthesizer:
                     clean[...] = rainy
         return pairs
 
-    def _cut_layers(self, rng: np.random.Generator, height: int, width: int) -> np.ndarray:
-        # Files with neighbouring names tend to share a direction, as the rain in one photo does.
-        spread = 5 if rng.random() < 0.7 else len(self._layers)
-        picks = rng.integers(len(self._layers)) + rng.integers(spread, size=RENDERED_LAYERS)
-        crops = []
-        for pick, (down, right) in zip(picks, rng.random((RENDERED_LAYERS, 2)), strict=True):
-            layer = self._layers[pick % len(self._layers)]
-            if len(layer) < height or layer.shape[1] < width:
-                layer = np.pad(layer, ((0, height), (0, width)), mode="wrap")
-            top, left = int(down * (len(layer) - height)), int(right * (layer.shape[1] - width))
-            crops.append(layer[top : top + height, left : left + width])
-        return np.array(crops)[:, :, :: rng.choice([-1, 1])]
+    def _cut_layer(self, rng: np.random.Generator, height: int, width: int) -> np.ndarray:
+        """A piece of one layer, turned by the wind, stretched and perhaps mirrored."""
+        layer = self._layers[rng.integers(len(self._layers))]
+        angle, stretch = rng.triangular(-0.5, 0, 0.5), np.exp(rng.triangular(-0.2, 0, 0.5))
+        turn = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
+        scales = np.array([rng.choice([-1, 1]) * stretch, 1 / stretch]) * rng.uniform(0.92, 1.15)
+        to_layer = scales[:, None] * turn
+        corners = to_layer @ [[0, width, 0, width], [0, 0, height, height]]
+        columns, rows = np.ceil(np.ptp(corners, axis=1)).astype(int)
+        top, left = rng.integers(np.maximum(np.subtract(layer.shape, (rows, columns)), 1))
+        piece = layer[top:].take(range(rows), 0, mode="wrap")
+        piece = piece[:, left:].take(range(columns), 1, mode="wrap")
+        affine = np.column_stack([to_layer, -corners.min(1)]).ravel().tolist()
+        warped = Image.fromarray(piece).transform(
+            (width, height), Image.Transform.AFFINE, affine, Image.Resampling.BICUBIC
+        )
+        return np.asarray(warped)
 
 
 @functools.partial(jax.jit, static_argnames="settings")
 def _add_rain(
     keys: jax.Array, scenes: jax.Array, layers: jax.Array | None, settings: RainSettings
 ) -> list[jax.Array]:
-    one = functools.partial(add_rain, settings=settings)
-    pair = jax.vmap(one)(keys, to_float(scenes), None if layers is None else to_float(layers))
+    samples = (keys, to_float(scenes), None if layers is None else to_float(layers))
+    # One at a time, a sample skips the branches that it doesn't take, which repays a CPU.
+    together = None if jax.default_backend() == "cpu" else len(keys)
+    pair = jax.lax.map(lambda sample: add_rain(*sample, settings), samples, batch_size=together)
     return [from_float(images, scenes.dtype) for images in pair]
 
 

@@ -9,7 +9,11 @@ from derain_jax.errors import UserError, check_choice
 from derain_jax.ops import ssim
 from derain_jax.ops.pixels import convert
 
-PROTOCOLS = ("y", "prenet", "rgb")
+PROTOCOLS = {
+    "y": "the luma of 8-bit images, as in MPRNet and the papers that follow it",
+    "prenet": "luma, with the truncation and the downsampled SSIM of the PReNet paper",
+    "rgb": "all three colours of 8-bit images, as in enhancement papers",
+}
 # What identical images score, since infinity has no mean and no place in JSON.
 MAX_PSNR = 100.0
 _LUMA = np.array([65.481, 128.553, 24.966]) / 255

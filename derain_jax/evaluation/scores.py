@@ -4,17 +4,23 @@ import collections
 import statistics
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from tqdm import tqdm
 
+from derain_jax import machine
 from derain_jax.data.pairs import Pair
 from derain_jax.errors import UserError
 from derain_jax.evaluation.protocols import score
 from derain_jax.io.files import list_files
 from derain_jax.io.images import read_rgb
+from derain_jax.threads import ordered_map
 
-_FIELDS = ("psnr", "ssim", "input_psnr", "input_ssim")
+if TYPE_CHECKING:  # Scoring saved results needs no JAX.
+    from derain_jax.inference.chain import Chain
+
+FIELDS = ("psnr", "ssim", "input_psnr", "input_ssim")
 
 # Gives the result for a pair, from the pair and its rainy pixels.
 ResultOf = Callable[[Pair, np.ndarray], np.ndarray]
@@ -27,23 +33,29 @@ def score_image(
         values = (*score(result, clean, protocol), *score(rainy, clean, protocol))
     except UserError as error:
         raise UserError(f"Can't score {name}: {error}.") from error
-    return {"name": name, **dict(zip(_FIELDS, values, strict=True))}
+    return {"name": name, **dict(zip(FIELDS, values, strict=True))}
 
 
 def summarize(images: Iterable[dict[str, Any]], protocol: str) -> dict[str, Any]:
     images = list(images)
-    means = {field: statistics.fmean(image[field] for image in images) for field in _FIELDS}
+    means = {field: statistics.fmean(image[field] for image in images) for field in FIELDS}
     return {**means, "count": len(images), "protocol": protocol, "images": images}
 
 
-def score_pair(pair: Pair, result_of: ResultOf, protocol: str) -> dict[str, Any]:
-    rainy, clean = pair.read()
-    return score_image(pair.name, rainy, result_of(pair, rainy), clean, protocol)
+def score_set(pairs: Sequence[Pair], result_of: ResultOf, protocol: str) -> dict[str, Any]:
+    def score_pair(pair: Pair) -> dict[str, Any]:
+        rainy, clean = pair.read()
+        return score_image(pair.name, rainy, result_of(pair, rainy), clean, protocol)
+
+    images = ordered_map(score_pair, pairs, machine.cores())
+    progress = tqdm(images, total=len(pairs), unit="image", disable=None, leave=False)
+    return summarize(progress, protocol)
 
 
-def model_results(model: Callable[..., np.ndarray]) -> ResultOf:
+def model_results(model: "Chain") -> ResultOf:
     """Results stay in float, since rounding them is the protocol's business."""
-    return lambda _, rainy: model(rainy, np.float32)
+    shared = model.shared_by(machine.cores())
+    return lambda _, rainy: shared(rainy, np.float32)
 
 
 def saved_results(folder: Path, pairs: Sequence[Pair]) -> ResultOf:

@@ -1,6 +1,5 @@
 """The callable that `derain_jax.load` returns."""
 
-import threading
 from collections.abc import Collection, Sequence
 from typing import Any
 
@@ -17,11 +16,14 @@ _RANGE_SLACK = 0.5
 class Chain:
     """One or more models, each working on the unrounded result of the one before."""
 
-    def __init__(self, restorers: Sequence[Restorer]) -> None:
+    def __init__(self, restorers: Sequence[Restorer], callers: int = 1) -> None:
         if not restorers:
             raise UserError("The list of models is empty; name at least one.")
-        self.restorers = restorers
-        self._busy = threading.Lock()  # One call already uses every core.
+        self.restorers, self._callers = restorers, callers
+
+    def shared_by(self, callers: int) -> "Chain":
+        """The same models, tuned for the throughput of this many threads, not for one's wait."""
+        return Chain(self.restorers, callers)
 
     def __call__(self, images: Any, dtype: Any = None) -> np.ndarray:
         """Restores an HxWx3 or NxHxWx3 array. The result has `dtype`, by default the input's."""
@@ -44,8 +46,7 @@ class Chain:
         for number, restorer in enumerate(self.restorers, 1):
             last = number == len(self.restorers)
             result_type = dtype if last and dtype.kind == "u" else np.float32
-            with self._busy:
-                results = restorer.restore(batch, result_type, also)
+            results = restorer.restore(batch, result_type, also, self._callers)
             batch = results.pop("image")
             prefix = f"model{number}_" if len(self.restorers) > 1 else ""
             pictures |= {prefix + name: picture for name, picture in results.items()}

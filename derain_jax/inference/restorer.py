@@ -1,7 +1,9 @@
 """Runs one trained model over images of any size, a tile at a time."""
 
+import functools
 import itertools
-from collections.abc import Collection
+import threading
+from collections.abc import Callable, Collection
 from typing import Any
 
 import jax
@@ -11,6 +13,7 @@ import numpy as np
 from derain_jax import machine
 from derain_jax.errors import check_choice
 from derain_jax.inference.tiles import Planner, Span
+from derain_jax.inference.programs import compile_cached
 from derain_jax.models.base import Trained, Variables
 from derain_jax.ops.frame import Frame
 from derain_jax.ops.pixels import from_float, resize_nearest, to_float
@@ -34,26 +37,26 @@ class Restorer:
         backend = self._frame.backend
         self._threads = min(machine.cores(), _MAX_CPU_WORKERS) if backend == "cpu" else 2
         self._planner = Planner(self.model, self._threads if backend == "cpu" else 1, backend)
-        options = machine.compiler_options(backend, self._threads)
-        self._summarize = jax.jit(self._trace_summary)
-        self._restore_tile = jax.jit(
-            self._trace_tile, static_argnames=("dtype", "also"), compiler_options=options
-        )
+        self._options = machine.compiler_options(backend, self._threads)
         self._compiled: dict[Any, Any] = {}
+        self._preparing = threading.Lock()
+        self._running = threading.Semaphore(self._threads)  # Shared by all callers' tiles.
 
     def set_variables(self, variables: Variables) -> None:
         """Changes the weights, and keeps the compiled programs."""
         self._variables = jax.device_put(variables, self._device)
 
     def restore(
-        self, images: np.ndarray, dtype: Any, also: Collection[str] = ()
+        self, images: np.ndarray, dtype: Any, also: Collection[str] = (), callers: int = 1
     ) -> dict[str, np.ndarray]:
         """Restores an NxHxWx3 array, and returns full-size pictures of `dtype` by name.
 
         The result is `image`. `also` may hold `stages` (`stage1`, `stage2`, ...) and `extras`.
+        With several `callers` at once, images are cut less, as the cores have work already.
         """
         count, height, width, _ = images.shape
-        plan = self._planner.plan(height, width, count)
+        with self._preparing:
+            plan = self._planner.plan(height, width, count * callers)
         blended = plan.rows[0].weights is not None
         tile_dtype = np.dtype(np.float32 if blended else dtype)
         summaries = [self._summary(image) for image in images]
@@ -74,10 +77,13 @@ class Restorer:
             return self._variables, tile, frame, summaries[index]
 
         jobs = list(itertools.product(range(count), plan.rows, plan.columns))
-        program = self._program(arguments(*jobs[0]), tile_dtype, tuple(also))
-        tiles = ordered_map(
-            lambda job: jax.device_get(program(*arguments(*job))), jobs, self._threads
-        )
+        program = self._program(self._trace_tile, arguments(*jobs[0]), dtype=tile_dtype, also=tuple(also))
+
+        def run(job: tuple[int, Span, Span]) -> dict[str, np.ndarray]:
+            with self._running:
+                return jax.device_get(program(*arguments(*job)))
+
+        tiles = ordered_map(run, jobs, self._threads)
         results: dict[str, np.ndarray] = {}
         for job, pictures in zip(jobs, tiles, strict=True):
             for name, tile in pictures.items():
@@ -87,16 +93,20 @@ class Restorer:
         return {name: _convert(x, dtype) if blended else x for name, x in results.items()}
 
     def _summary(self, image: np.ndarray) -> Any:
-        size = self.model.thumbnail_size
-        return size and self._summarize(self._variables, resize_nearest(image[None], size))
+        if not (size := self.model.thumbnail_size):
+            return None
+        arguments = (self._variables, resize_nearest(image[None], size))
+        return self._program(self._trace_summary, arguments)(*arguments)
 
-    def _program(self, arguments: tuple[Any, ...], dtype: np.dtype, also: tuple[str, ...]) -> Any:
-        """Compiles before the threads start, which would otherwise each do so."""
-        _, tile, frame, _ = arguments
-        key = (tile.shape, tile.dtype, frame.extent is None, dtype, also)
-        if key not in self._compiled:
-            lowered = self._restore_tile.lower(*arguments, dtype=dtype, also=also)
-            self._compiled[key] = lowered.compile()
+    def _program(self, trace: Callable[..., Any], arguments: tuple[Any, ...], **fixed: Any) -> Any:
+        """Compiles once, however many threads ask. `arguments` are the weights, pixels and more."""
+        variant = (trace.__name__, *fixed.items())
+        key = (variant, arguments[1].shape, arguments[1].dtype, jax.tree.structure(arguments[2:]))
+        with self._preparing:
+            if key not in self._compiled:
+                self._compiled[key] = compile_cached(
+                    functools.partial(trace, **fixed), arguments, self.model, variant, self._options
+                )
         return self._compiled[key]
 
     def _trace_summary(self, variables: Variables, thumbnails: jax.Array) -> Any:

@@ -23,19 +23,21 @@ _log = logging.getLogger(__name__)
 def run_jobs(model: Chain, plan: Plan, also: Collection[str]) -> int:
     """Reports each file that fails, does the rest, and returns the number of failures."""
 
+    photos = [job for job in plan.jobs if not is_video(job.source)]
+    videos = [job for job in plan.jobs if is_video(job.source)]
+    threads = min(machine.cores() + 1, _MAX_FILES_AT_ONCE)
+    callers = min(threads, machine.cores())
+
     def attempt(job: Job) -> Exception | None:
         try:
             if is_video(job.source):
-                _restore_video(model, job, also)
+                _restore_video(model.shared_by(callers), job, also, threads)
             else:
-                _restore_photo(model, job, plan, also)
+                _restore_photo(model.shared_by(min(callers, len(photos))), job, plan, also)
         except (UserError, OSError) as error:
             return error
         return None
 
-    photos = [job for job in plan.jobs if not is_video(job.source)]
-    videos = [job for job in plan.jobs if is_video(job.source)]
-    threads = min(machine.cores() + 1, _MAX_FILES_AT_ONCE)
     failures = 0
     with tqdm(total=len(plan.jobs), unit="file", disable=None, leave=False) as progress:
         # Video stays in the main thread, where Ctrl-C can stop it.
@@ -63,10 +65,10 @@ def _restore_photo(model: Chain, job: Job, plan: Plan, also: Collection[str]) ->
     photo.write(result, job.target)  # Last, since its presence marks the photo as done.
 
 
-def _restore_video(model: Chain, job: Job, also: Collection[str]) -> None:
+def _restore_video(model: Chain, job: Job, also: Collection[str], threads: int) -> None:
     if also:
         raise UserError(f"{job.source} is a video; stages and guides are saved for photos only.")
     with needs_extra("video", job.source):
         from derain_jax.io import video
 
-    video.transform(job.source, job.target, model)
+    video.transform(job.source, job.target, model, threads)

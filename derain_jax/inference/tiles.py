@@ -10,6 +10,8 @@ import numpy as np
 from derain_jax.models.base import Model, Windows
 
 _CANVAS_STEP = 32
+# Keeps the work that is done twice, where tiles overlap, to about a third.
+_SIDES_PER_REACH = 10
 # About what a compilation costs, in pixels of work.
 _COMPILE_PIXELS = 1_000_000
 # About what it costs to send one tile and fetch it back.
@@ -83,7 +85,7 @@ class Planner:
         self._step = math.lcm(_CANVAS_STEP, model.multiple)
         self._windows = model.reach if isinstance(model.reach, Windows) else None
         self._reach = 0 if self._windows else round_up(model.reach, model.multiple)
-        largest = max(768 if backend == "cpu" else 2048, 4 * self._reach)
+        largest = max(768 if backend == "cpu" else 2048, _SIDES_PER_REACH * self._reach)
         self._max_side = round_up(largest, self._step)
         self._compiled: list[tuple[int, int]] = []
         self._waste: collections.Counter[tuple[int, int]] = collections.Counter()

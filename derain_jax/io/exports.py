@@ -17,7 +17,7 @@ from derain_jax.errors import UserError, first_line
 from derain_jax.io import atomic
 from derain_jax.models.base import Model, Trained
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _MAX_PATH_BYTES = 4096
 
 
@@ -64,6 +64,8 @@ def read(path: Path) -> tuple[dict[str, Any], dict[str, Any]]:
             tree: Any = ocp.load(path.absolute())
         if metadata["sha256"] != _digest(tree):
             raise ValueError("its checksum does not match")
+        if (metadata["format_version"], metadata["model"]) == (1, "wiper"):
+            metadata["settings"] |= {"context": 0, "colour_cues": False, "mask": False}
         return tree, {key: metadata[key] for key in ("model", "settings", "details")}
     except UserError:
         raise

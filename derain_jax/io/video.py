@@ -1,6 +1,6 @@
 """Streams a video's frames through a function, and keeps everything else as it was."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from fractions import Fraction
 from pathlib import Path
 from typing import Any
@@ -12,6 +12,7 @@ from tqdm import tqdm
 
 from derain_jax.errors import UserError, first_line
 from derain_jax.io import atomic
+from derain_jax.threads import ordered_map
 
 _H264 = ("libx264", {"crf": "16", "preset": "veryfast"})
 _ENCODERS = {
@@ -27,7 +28,9 @@ _MATRICES = {1: "itu709", 4: "fcc", 7: "smpte240m", 9: "bt2020"}
 _EXACT = Interpolation.BICUBIC | Interpolation.ACCURATE_RND | Interpolation.FULL_CHR_H_INT
 
 
-def transform(source: Path, target: Path, function: Callable[[np.ndarray], np.ndarray]) -> None:
+def transform(
+    source: Path, target: Path, function: Callable[[np.ndarray], np.ndarray], threads: int = 1
+) -> None:
     """`function` gets each frame upright, as HxWx3. Sound and subtitles are copied unchanged."""
     try:
         with (
@@ -35,7 +38,7 @@ def transform(source: Path, target: Path, function: Callable[[np.ndarray], np.nd
             av.open(str(source.absolute())) as reader,
             av.open(str(new), "w") as writer,
         ):
-            _Transcoder(source, reader, writer, target.suffix.lower()).run(function)
+            _Transcoder(source, reader, writer, target.suffix.lower()).run(function, threads)
     except UserError:
         raise
     except (av.FFmpegError, ValueError) as error:
@@ -63,10 +66,8 @@ class _Transcoder:
             copy.metadata.update(stream.metadata)
         writer.metadata.update(reader.metadata)
 
-    def run(self, function: Callable[[np.ndarray], np.ndarray]) -> None:
-        packets = 0
+    def run(self, function: Callable[[np.ndarray], np.ndarray], threads: int) -> None:
         durations: dict[int, int] = {}
-        progress = tqdm(total=self.video.frames or None, unit="frame", disable=None, leave=False)
 
         def write(encoded: list[Any]) -> None:
             for packet in encoded:
@@ -74,19 +75,25 @@ class _Transcoder:
                 packet.duration = durations.pop(packet.pts, packet.duration)
                 self.writer.mux(packet)
 
-        with progress:
-            for packet in self.reader.demux(self.video, *self.copies):
-                if packet.stream is self.video:
-                    packets += packet.size > 0
-                    for frame in packet.decode():
-                        result = self._process(frame, function)
-                        durations[result.pts] = frame.duration
-                        write(self.encoder.encode(result))
-                        progress.update()
-                elif packet.size:
-                    packet.stream = self.copies[packet.stream]
-                    self.writer.mux(packet)
-            write(self.encoder.encode())
+        results = ordered_map(
+            lambda frame: (self._process(frame, function), frame.duration), self._frames(), threads
+        )
+        total = self.video.frames or None
+        for result, duration in tqdm(results, total=total, unit="frame", disable=None, leave=False):
+            durations[result.pts] = duration
+            write(self.encoder.encode(result))
+        write(self.encoder.encode())
+
+    def _frames(self) -> Iterator[Any]:
+        """Copies the other streams' packets as it passes them."""
+        packets = 0
+        for packet in self.reader.demux(self.video, *self.copies):
+            if packet.stream is self.video:
+                packets += packet.size > 0
+                yield from packet.decode()
+            elif packet.size:
+                packet.stream = self.copies[packet.stream]
+                self.writer.mux(packet)
         if "mov" in self.reader.format.name and packets < self.video.frames and self._is_cut():
             raise UserError(f"{self.source} is cut short after {packets} frames; copy it again.")
 

@@ -41,7 +41,7 @@ def convolve(
         x = lax.slice(x, (0, 0, 0, 0), x.shape, (1, stride, stride, 1))
         y = jnp.matmul(x, kernel[0, 0], precision=frame.precision)
     elif use_winograd:
-        y = winograd.convolve(frame.zero_padding(x), kernel)
+        y = winograd.convolve(frame.zero_padding(x), kernel, frame.winograd_dtype)
     elif frame.backend == "cpu" and frame.training:
         # XLA's own gradient of a convolution is dozens of times slower inside a scan.
         y = _convolve_by_taps(frame.zero_padding(x), kernel, stride, dilation)

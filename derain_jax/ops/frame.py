@@ -6,6 +6,8 @@ from typing import Any, Self
 import jax
 import jax.numpy as jnp
 
+from derain_jax import machine
+
 BATCH_AXIS = "batch"
 
 
@@ -22,6 +24,7 @@ class Frame:
             than padding.
         backend: The platform being compiled for: cpu, cuda, tpu, or portable.
         dtype: The type of features and products. Parameters and images stay float32.
+        winograd_dtype: On CPU, the type of the factors in Winograd's products.
         fused_attention: Whether the device has cuDNN's attention kernel for `dtype`.
         training: Whether gradients will be taken, and batch statistics updated.
     """
@@ -32,6 +35,7 @@ class Frame:
     present: jax.Array | None = None
     backend: str = dataclasses.field(default="portable", metadata={"static": True})
     dtype: Any = dataclasses.field(default=jnp.float32, metadata={"static": True})
+    winograd_dtype: Any = dataclasses.field(default=jnp.float32, metadata={"static": True})
     fused_attention: bool = dataclasses.field(default=False, metadata={"static": True})
     training: bool = dataclasses.field(default=False, metadata={"static": True})
 
@@ -41,7 +45,9 @@ class Frame:
         capability = str(getattr(device, "compute_capability", "0")).split(".")[0]
         ampere = capability.isdigit() and int(capability) >= 8
         bfloat16 = fast and (device.platform == "tpu" or ampere)
+        cpu_bfloat16 = fast and device.platform == "cpu" and machine.multiplies_bfloat16()
         return cls(
+            winograd_dtype=jnp.bfloat16 if cpu_bfloat16 else jnp.float32,
             backend="cuda" if device.platform == "gpu" else device.platform,
             dtype=jnp.bfloat16 if bfloat16 else jnp.float32,
             fused_attention=bfloat16 and ampere,

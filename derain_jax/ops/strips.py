@@ -46,7 +46,7 @@ def convolve(
     batch, height, width, _ = inputs[0].shape
     rows = strip_rows(inputs[0], layers[0].kernel)
     valid_height, valid_width = (height, width) if frame.extent is None else frame.extent
-    kernels = [winograd.transform_kernel(layer.kernel) for layer in layers]
+    kernels = [winograd.transform_kernel(layer.kernel, frame.winograd_dtype) for layer in layers]
     lag = len(layers) - 1
 
     def masked(x: jax.Array, top: jax.Array) -> jax.Array:

@@ -7,6 +7,7 @@ output comes from a 6x6 tile of input through 36 independent matrix products ove
 import functools
 import operator
 from collections.abc import Sequence
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -14,20 +15,21 @@ import numpy as np
 from jax import lax
 
 TILE = 4
+# Polynomials are evaluated at these points and at infinity. The paper's 0, 1, -1, 2, -2 amplify
+# rounding errors over twice as much, which bfloat16 can't afford.
+_POINTS = np.array([0, 0.625, -0.625, 1.5, -1.5])
 _INPUT = np.array(
-    [
-        [4, 0, -5, 0, 1, 0],
-        [0, -4, -4, 1, 1, 0],
-        [0, 4, -4, -1, 1, 0],
-        [0, -2, -1, 2, 1, 0],
-        [0, 2, -1, -2, 1, 0],
-        [0, 4, 0, -5, 0, 1],
-    ]
+    [np.append(np.poly(np.delete(_POINTS, i))[::-1], 0) for i in range(len(_POINTS))]
+    + [np.poly(_POINTS)[::-1]]
 )
-_OUTPUT = np.array(
-    [[1, 1, 1, 1, 1, 0], [0, 1, -1, 2, -2, 0], [0, 1, 1, 4, 4, 0], [0, 1, -1, 8, -8, 1]]
-)
-_KERNEL = np.array([[6, 0, 0], [-4, -4, -4], [-4, 4, -4], [1, 2, 4], [1, -2, 4], [0, 0, 24]]) / 24
+
+
+def _evaluation(coefficients: int) -> np.ndarray:
+    return np.vstack([np.vander(_POINTS, coefficients, True), np.eye(coefficients)[-1]])
+
+
+_OUTPUT = _evaluation(TILE).T
+_KERNEL = _evaluation(3) / (_INPUT * _evaluation(len(_INPUT))).sum(1, keepdims=True)
 _KERNEL_2D = np.kron(_KERNEL, _KERNEL).astype(np.float32)
 
 
@@ -63,35 +65,41 @@ def _pad(x: jax.Array, border: int) -> jax.Array:
     return jnp.pad(x, ((0, 0), rows, columns, (0, 0)))
 
 
-def transform_kernel(kernel: jax.Array) -> jax.Array:
-    return jnp.matmul(_KERNEL_2D, kernel.reshape(9, -1)).reshape(36, *kernel.shape[2:])
+def _multiply(a: jax.Array, b: jax.Array) -> jax.Array:
+    """The 36 products, of factors in the type of `b`, summed in float32."""
+    return jnp.matmul(a.astype(b.dtype), b, preferred_element_type=jnp.float32)
+
+
+def transform_kernel(kernel: jax.Array, factors: Any) -> jax.Array:
+    """`factors` is the type in which the transformed tiles and kernel are multiplied."""
+    return (_KERNEL_2D @ kernel.reshape(9, -1)).reshape(36, *kernel.shape[2:]).astype(factors)
 
 
 @functools.partial(jax.jit, static_argnames=("height", "width"), inline=True)
 def convolve_padded(x: jax.Array, transformed: jax.Array, height: int, width: int) -> jax.Array:
     """Convolves `x`, which holds whole tiles and a one-pixel border, with a transformed kernel."""
-    return _untransform_tiles(_transform_tiles(x) @ transformed, len(x), height, width)
+    return _untransform_tiles(_multiply(_transform_tiles(x), transformed), len(x), height, width)
 
 
-@jax.custom_vjp
-def convolve(x: jax.Array, kernel: jax.Array) -> jax.Array:
+@functools.partial(jax.custom_vjp, nondiff_argnums=(2,))
+def convolve(x: jax.Array, kernel: jax.Array, factors: Any) -> jax.Array:
     """Convolves with zero padding, keeping the size."""
-    return convolve_padded(_pad(x, 1), transform_kernel(kernel), x.shape[1], x.shape[2])
+    return convolve_padded(_pad(x, 1), transform_kernel(kernel, factors), x.shape[1], x.shape[2])
 
 
-def _forward(x: jax.Array, kernel: jax.Array) -> tuple[jax.Array, tuple[jax.Array, jax.Array]]:
-    return convolve(x, kernel), (x, kernel)
+def _forward(x: jax.Array, kernel: jax.Array, factors: Any) -> tuple[jax.Array, Any]:
+    return convolve(x, kernel, factors), (x, kernel)
 
 
-@functools.partial(jax.jit, inline=True)
-def _backward(saved: tuple[jax.Array, jax.Array], dy: jax.Array) -> tuple[jax.Array, jax.Array]:
+@functools.partial(jax.jit, static_argnums=0, inline=True)
+def _backward(factors: Any, saved: Any, dy: jax.Array) -> tuple[jax.Array, jax.Array]:
     # Automatic differentiation would turn each strided slice into a padded sum. Instead, both
     # gradients are Winograd convolutions themselves, and share one transform of `dy`.
     x, kernel = saved
-    dy_tiles = _transform_tiles(_pad(dy, 1))
+    dy_tiles = _transform_tiles(_pad(dy, 1)).astype(factors)
     flipped = _KERNEL_2D[:, ::-1]
-    transformed = (flipped @ kernel.reshape(9, -1)).reshape(36, *kernel.shape[2:])
-    dx = _untransform_tiles(jnp.einsum("pto,pio->pti", dy_tiles, transformed), *x.shape[:3])
+    transformed = transform_kernel(kernel[::-1, ::-1].swapaxes(2, 3), factors)
+    dx = _untransform_tiles(_multiply(dy_tiles, transformed), *x.shape[:3])
 
     # XLA's fast product can't sum over a leading axis, so x is transposed while it is still small.
     x = _pad(x, 0)
@@ -99,7 +107,7 @@ def _backward(saved: tuple[jax.Array, jax.Array], dy: jax.Array) -> tuple[jax.Ar
     x = x.reshape(-1, TILE, width // TILE, TILE, channels).transpose(1, 3, 4, 0, 2)
     x = lax.optimization_barrier(x.reshape(TILE, TILE, channels, -1))
     x_tiles = _mix(_OUTPUT.T, list(_mix(_OUTPUT.T, list(x), 1)), 1).reshape(36, channels, -1)
-    return dx, jnp.matmul(flipped.T, (x_tiles @ dy_tiles).reshape(36, -1)).reshape(kernel.shape)
+    return dx, jnp.matmul(flipped.T, _multiply(x_tiles, dy_tiles).reshape(36, -1)).reshape(kernel.shape)
 
 
 convolve.defvjp(_forward, _backward)

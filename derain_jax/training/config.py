@@ -48,6 +48,7 @@ def defaults(model: str) -> ConfigDict:
                 "ssim": 0.0,
                 "mse": 0.0,
                 "log_mse": 0.0,
+                "log_mse_floor": 3e-5,
                 "smooth_l1": 0.0,
                 "perceptual": 0.0,
                 "vgg_weights": "timm/vgg16.tv_in1k",

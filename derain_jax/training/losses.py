@@ -1,6 +1,7 @@
 """The losses, each one value for a sample, and their weighted sum. All are in float32."""
 
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
 import jax
@@ -12,9 +13,6 @@ from derain_jax.models.base import Output
 from derain_jax.ops import ssim, wavelet
 from derain_jax.ops.frame import Frame
 from derain_jax.training import vgg
-
-# The error at which `log_mse` stops pressing a sample harder: about 45 dB.
-_MSE_FLOOR = 3e-5
 
 
 def negative_ssim(images: jax.Array, targets: jax.Array) -> jax.Array:
@@ -33,16 +31,19 @@ def mse(images: jax.Array, targets: jax.Array) -> jax.Array:
     return optax.squared_error(images, targets).mean((1, 2, 3))
 
 
-def log_mse(images: jax.Array, targets: jax.Array) -> jax.Array:
-    """Minimizing it maximizes mean PSNR, so light rain counts as much as heavy."""
-    return jnp.log(mse(images, targets) + _MSE_FLOOR)
+def log_mse(images: jax.Array, targets: jax.Array, floor: float) -> jax.Array:
+    """Minimizing it maximizes mean PSNR, so light rain counts as much as heavy.
+
+    `floor` is the error below which a sample is pressed no harder.
+    """
+    return jnp.log(mse(images, targets) + floor)
 
 
 def smooth_l1(images: jax.Array, targets: jax.Array) -> jax.Array:
     return optax.huber_loss(images, targets).mean((1, 2, 3))
 
 
-_PIXEL_LOSSES: dict[str, Callable[[jax.Array, jax.Array], jax.Array]] = {
+_PIXEL_LOSSES: dict[str, Callable[..., jax.Array]] = {
     "ssim": negative_ssim,
     "mse": mse,
     "log_mse": log_mse,
@@ -56,6 +57,8 @@ def load_constants(weights: Mapping[str, Any]) -> Any:
         raise UserError(
             f"Every loss has weight 0; set one of loss.{', loss.'.join(_PIXEL_LOSSES)}."
         )
+    if not weights["log_mse_floor"] > 0:
+        raise UserError("loss.log_mse_floor must be above 0, or a perfect result has no loss.")
     return vgg.load(weights["vgg_weights"]) if weights["perceptual"] else None
 
 
@@ -66,11 +69,12 @@ def total(
     if weights["intermediate_weight"]:
         supervised += [(image, weights["intermediate_weight"]) for image in output.intermediates]
     loss = jnp.zeros(len(clean))
+    functions = _PIXEL_LOSSES | {"log_mse": partial(log_mse, floor=weights["log_mse_floor"])}
     for image, image_weight in supervised:
         target = clean
         while target.shape[1] > image.shape[1]:
             target = wavelet.coarser(target)
-        for name, function in _PIXEL_LOSSES.items():
+        for name, function in functions.items():
             if weights[name]:
                 loss += image_weight * weights[name] * function(image, target)
     if weights["perceptual"]:

@@ -49,6 +49,7 @@ def test_results_are_found_by_name(cli, pairs_dir, tmp_path):
         ]
     )
     assert summary.keys() == {
+        "name",
         "psnr",
         "ssim",
         "input_psnr",
