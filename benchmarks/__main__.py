@@ -1,26 +1,51 @@
-"""Prints the speed table of docs/performance.md."""
+"""Times derain_jax and its peers on the device that JAX finds, and writes docs/speed-DEVICE.md."""
 
 import argparse
 import os
-import subprocess
-import sys
-from importlib.metadata import version
+import tempfile
+from pathlib import Path
 
-os.environ["JAX_PLATFORMS"] = "cpu"
+from benchmarks import commands, library, table, training
+from benchmarks.bench import Bench
+from benchmarks.timing import in_own_process
 
-from benchmarks.cases import CASES
-from benchmarks.torch_prenet import check_against_reference
-from derain_jax import machine
-
-parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
-parser.add_argument("case", nargs="?", choices=CASES, help="run only this one")
-if case := parser.parse_args().case:
-    CASES[case]()
-else:
-    versions = ", ".join(f"{name} {version(name)}" for name in ("jax", "torch", "onnxruntime"))
-    print(f"{machine.cores()} cores; {versions}. PyTorch PReNet: {check_against_reference()}.\n")
-    print(
-        "| Task | Seconds | Peer | Peer's seconds | Speed-up |\n|---|---|---|---|---|", flush=True
+_CONFIGS = ("prenet", "pyramid", "wiper_s", "hdrnet")
+_CASES = {
+    case.__name__: case
+    for case in (
+        *(library.peers, library.sizes, library.slicing, library.frames),
+        *(commands.start_up, commands.folders, commands.each_model),
+        *(training.training, training.schedule),
     )
-    for case in CASES:  # Each in its own process, since training changes the process's settings.
-        subprocess.run([sys.executable, "-m", "benchmarks", case], check=True)
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
+    parser.add_argument("cases", nargs="*", metavar="CASE", help=", ".join(_CASES))
+    parser.add_argument("--small", action="store_true", help="only try the cases; write nothing")
+    parser.add_argument("--rain800", type=Path, metavar="DIR", help="for the schedule case")
+    flags = parser.parse_args()
+    if unknown := set(flags.cases) - set(_CASES):
+        parser.error(f"{min(unknown)} is no case; choose from {', '.join(_CASES)}")
+
+    with tempfile.TemporaryDirectory() as scratch:
+        os.environ["DERAIN_CACHE_DIR"] = str(Path(scratch, "cache"))
+        os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"  # Several processes share a GPU.
+        configs = tuple(name for name in _CONFIGS if not (flags.small and name == "pyramid"))
+        about = in_own_process("ours", "prepare", Path(scratch), configs)
+        bench = Bench(Path(scratch), configs, about, flags.small, flags.rain800)
+        print(table.describe(about))
+        print(f"PyTorch's PReNet: {in_own_process('torch_prenet', 'check_against_reference')}.")
+        for name in flags.cases or _CASES:
+            print(f"\n## {name}\n\n{table.HEADER}", flush=True)
+            rows = []
+            for row in _CASES[name](bench):
+                print(row, flush=True)
+                rows.append(row)
+            if rows and not flags.small:
+                table.write(about, name, rows)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,6 +1,6 @@
 """PReNet-GRU: a GRU in place of the LSTM.
 
-The paper finds it a little below `prenet_lstm` on Rain100H.
+The authors' published checkpoint scores 29.07 / 0.896 on Rain100H (protocol prenet).
 """
 
 from ml_collections import ConfigDict

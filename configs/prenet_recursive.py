@@ -1,6 +1,6 @@
 """PReNet-RecSSIM: every stage is supervised, so the model can stop at any of them.
 
-The paper finds its last stage a little below `prenet_lstm` on Rain100H.
+The authors' published checkpoint scores 29.12 / 0.895 on Rain100H (protocol prenet).
 """
 
 from ml_collections import ConfigDict

@@ -1,6 +1,6 @@
 """PReNet_x: a stage sees only the last estimate, without the rainy image.
 
-The paper finds it below `prenet_lstm` on Rain100H.
+The authors' published checkpoint scores 28.90 / 0.895 on Rain100H (protocol prenet).
 """
 
 from ml_collections import ConfigDict

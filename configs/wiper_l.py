@@ -10,10 +10,9 @@ from derain_jax.training.config import load_config
 
 def get_config() -> ConfigDict:
     config = load_config("wiper_s")
-    config.model.widths = (96, 192, 384)
+    config.model.widths = (96, 192, 352)
     config.model.encoder_blocks = (2, 2, 3)
     config.model.decoder_blocks = (1, 2)
-    config.data.patch_size = 128
     config.train.steps = 300_000
     config.train.batch_size = 64
     config.train.learning_rate = 1e-3

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from derain_jax.inference.chain import Chain
 
 __all__ = ["UserError", "load"]
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 _Model = str | os.PathLike[str]
 
@@ -24,7 +24,7 @@ def load(model: _Model | Sequence[_Model] | None = None, precision: str = "float
         model: A shipped model's name, an export, a work directory or a PReNet `.pth` file, with
             any settings after a colon (`run/export:stages=3`). Several run one after another.
             None is the default shipped model.
-        precision: `float32`, or `fast` for bfloat16 on accelerators that have it.
+        precision: `float32`, or `fast`, which uses bfloat16 where the device has it.
     """
     from derain_jax.inference.chain import Chain
     from derain_jax.inference.restorer import Restorer

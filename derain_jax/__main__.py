@@ -8,7 +8,9 @@ from collections.abc import Sequence
 from derain_jax import __version__
 
 # Each command, and its module.
-_COMMANDS = {name: name for name in ("train", "infer", "evaluate", "export")} | {"models": "catalog"}
+_COMMANDS = {name: name for name in ("train", "infer", "evaluate", "export")} | {
+    "models": "catalog"
+}
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -15,7 +15,7 @@ TINY = {
     "prenet": {"stages": 2, "features": 16, "blocks": 1},
     "pyramid": {"scales": 2, "features": 8, "blocks": 1, "window": 64},
     "hdrnet": {"input_size": 32, "spatial_bins": 8, "luma_bins": 4},
-    "wiper": {"widths": (16, 16), "encoder_blocks": (1, 1), "decoder_blocks": (1,)},
+    "wiper": {"widths": (16, 16), "encoder_blocks": (1, 2), "decoder_blocks": (1,), "context": 3},
 }
 QUICK_RUN = {
     "model.features": 4,

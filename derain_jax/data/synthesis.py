@@ -76,7 +76,8 @@ def _add_rain(
     samples = (keys, to_float(scenes), None if layers is None else to_float(layers))
     # One at a time, a sample skips the branches that it doesn't take, which repays a CPU.
     together = None if jax.default_backend() == "cpu" else len(keys)
-    pair = jax.lax.map(lambda sample: add_rain(*sample, settings), samples, batch_size=together)
+    one = functools.partial(add_rain, settings=settings)
+    pair = jax.lax.map(lambda sample: one(*sample), samples, batch_size=together)
     return [from_float(images, scenes.dtype) for images in pair]
 
 

@@ -14,7 +14,9 @@ _SUFFIXES = (".html", ".md", ".csv")
 def check_path(path: Path, *, overwrite: bool) -> None:
     """Called before the scoring, which can take long."""
     if path.suffix.lower() not in _SUFFIXES or path.is_dir():
-        raise UserError(f"{path} can't be a report; name a file that ends in {' '.join(_SUFFIXES)}.")
+        raise UserError(
+            f"{path} can't be a report; name a file that ends in {' '.join(_SUFFIXES)}."
+        )
     if path.exists() and not overwrite:
         raise UserError(f"{path} exists; add --overwrite to replace it.")
 

@@ -85,6 +85,11 @@ def _environment() -> tuple[Any, ...]:
     code = hashlib.sha256(b"".join(map(Path.read_bytes, sorted(_PACKAGE.rglob("*.py")))))
     device = jax.local_devices()[0]
     hardware = (device.id, device.device_kind, machine.cores(), machine.cpu_features())
-    versions = (jax.__version__, jaxlib.__version__, flax.__version__, device.client.platform_version)
+    versions = (
+        jax.__version__,
+        jaxlib.__version__,
+        flax.__version__,
+        device.client.platform_version,
+    )
     flags = sorted(item for item in os.environ.items() if item[0].startswith(("JAX_", "XLA_")))
     return code.hexdigest(), hardware, versions, flags

@@ -12,8 +12,8 @@ import numpy as np
 
 from derain_jax import machine
 from derain_jax.errors import check_choice
-from derain_jax.inference.tiles import Planner, Span
 from derain_jax.inference.programs import compile_cached
+from derain_jax.inference.tiles import Planner, Span
 from derain_jax.models.base import Trained, Variables
 from derain_jax.ops.frame import Frame
 from derain_jax.ops.pixels import from_float, resize_nearest, to_float
@@ -36,7 +36,8 @@ class Restorer:
         # On CPU each core takes whole tiles. Elsewhere a second thread hides the transfers.
         backend = self._frame.backend
         self._threads = min(machine.cores(), _MAX_CPU_WORKERS) if backend == "cpu" else 2
-        self._planner = Planner(self.model, self._threads if backend == "cpu" else 1, backend)
+        workers = self._threads if backend == "cpu" else 1
+        self._planner = Planner(self.model, workers, backend, fast=precision == "fast")
         self._options = machine.compiler_options(backend, self._threads)
         self._compiled: dict[Any, Any] = {}
         self._preparing = threading.Lock()
@@ -77,7 +78,9 @@ class Restorer:
             return self._variables, tile, frame, summaries[index]
 
         jobs = list(itertools.product(range(count), plan.rows, plan.columns))
-        program = self._program(self._trace_tile, arguments(*jobs[0]), dtype=tile_dtype, also=tuple(also))
+        program = self._program(
+            self._trace_tile, arguments(*jobs[0]), dtype=tile_dtype, also=tuple(also)
+        )
 
         def run(job: tuple[int, Span, Span]) -> dict[str, np.ndarray]:
             with self._running:

@@ -12,6 +12,7 @@ from derain_jax.models.base import Model, Windows
 _CANVAS_STEP = 32
 # Keeps the work that is done twice, where tiles overlap, to about a third.
 _SIDES_PER_REACH = 10
+_LEAST_FAST_REACH = 40
 # About what a compilation costs, in pixels of work.
 _COMPILE_PIXELS = 1_000_000
 # About what it costs to send one tile and fetch it back.
@@ -80,13 +81,16 @@ def _exact_spans(length: int, count: int, reach: int, multiple: int) -> list[Spa
 class Planner:
     """Chooses the quickest tiling, counting the cost of compiling a new shape."""
 
-    def __init__(self, model: Model, workers: int, backend: str) -> None:
+    def __init__(self, model: Model, workers: int, backend: str, fast: bool = False) -> None:
         self._multiple, self._workers = model.multiple, workers
         self._step = math.lcm(_CANVAS_STEP, model.multiple)
         self._windows = model.reach if isinstance(model.reach, Windows) else None
         self._reach = 0 if self._windows else round_up(model.reach, model.multiple)
         largest = max(768 if backend == "cpu" else 2048, _SIDES_PER_REACH * self._reach)
         self._max_side = round_up(largest, self._step)
+        if fast and self._reach > _LEAST_FAST_REACH:
+            # The far half of a deep model's reach moves a pixel by a fraction of a level.
+            self._reach = round_up(max(self._reach // 2, _LEAST_FAST_REACH), model.multiple)
         self._compiled: list[tuple[int, int]] = []
         self._waste: collections.Counter[tuple[int, int]] = collections.Counter()
 

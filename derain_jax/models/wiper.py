@@ -91,7 +91,10 @@ class Wiper(Model):
         for level, count in reversed(list(enumerate(self.decoder_blocks))):
             (skip, finer), width = levels[level], self.widths[level]
             x = skip + depth_to_space(Conv(4 * width, 1, name=f"up{level}")(x, frame))
-            x, frame = convolve_blocks(x, self._blocks(f"decoder{level}", width, count), finer), finer
+            x, frame = (
+                convolve_blocks(x, self._blocks(f"decoder{level}", width, count), finer),
+                finer,
+            )
 
         head = Conv(4 * (4 + self.mask), kernel_init=nn.initializers.zeros, name="output")
         change = depth_to_space(head(x, frame)).astype(jnp.float32)

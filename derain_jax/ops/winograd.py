@@ -72,7 +72,8 @@ def _multiply(a: jax.Array, b: jax.Array) -> jax.Array:
 
 def transform_kernel(kernel: jax.Array, factors: Any) -> jax.Array:
     """`factors` is the type in which the transformed tiles and kernel are multiplied."""
-    return (_KERNEL_2D @ kernel.reshape(9, -1)).reshape(36, *kernel.shape[2:]).astype(factors)
+    transformed = jnp.matmul(_KERNEL_2D, kernel.reshape(9, -1))
+    return transformed.reshape(36, *kernel.shape[2:]).astype(factors)
 
 
 @functools.partial(jax.jit, static_argnames=("height", "width"), inline=True)
@@ -107,7 +108,9 @@ def _backward(factors: Any, saved: Any, dy: jax.Array) -> tuple[jax.Array, jax.A
     x = x.reshape(-1, TILE, width // TILE, TILE, channels).transpose(1, 3, 4, 0, 2)
     x = lax.optimization_barrier(x.reshape(TILE, TILE, channels, -1))
     x_tiles = _mix(_OUTPUT.T, list(_mix(_OUTPUT.T, list(x), 1)), 1).reshape(36, channels, -1)
-    return dx, jnp.matmul(flipped.T, _multiply(x_tiles, dy_tiles).reshape(36, -1)).reshape(kernel.shape)
+    return dx, jnp.matmul(flipped.T, _multiply(x_tiles, dy_tiles).reshape(36, -1)).reshape(
+        kernel.shape
+    )
 
 
 convolve.defvjp(_forward, _backward)

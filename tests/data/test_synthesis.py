@@ -31,6 +31,11 @@ def test_a_sample_depends_only_on_its_seed():
     np.testing.assert_array_equal(backwards[:, ::-1], synthesize(SCENES, SEEDS))
 
 
+def test_a_downpour_is_far_denser_than_soft_rain():
+    soft, heavy = (Synthesizer(ONLY_RAIN._replace(heavy=h))(SCENES // 4, SEEDS) for h in (0, 1))
+    assert (heavy[0] - heavy[1]).mean() > 2 * (soft[0] - soft[1]).mean() > 0
+
+
 def test_rendered_layers_are_used(tmp_path):
     save(tmp_path / "flat.png", np.full((20, 20), 20, np.uint8))
     rainy, clean = Synthesizer(ONLY_RAIN._replace(rendered=1, heavy=0), tmp_path)(
@@ -38,4 +43,4 @@ def test_rendered_layers_are_used(tmp_path):
     )
     rain = (rainy - clean).reshape(24, -1)
     assert np.ptp(rain, axis=1).max() <= 1
-    assert 12 <= rain.min() < rain.max() <= 24
+    assert 15 <= rain.min() < rain.max() <= 24

@@ -4,10 +4,13 @@ import pytest
 
 import derain_jax
 from derain_jax import UserError
+from derain_jax.data.generated import Scene
+from derain_jax.evaluation.protocols import score
 from derain_jax.exporting.program import make_program
 from derain_jax.inference.chain import Chain
 from derain_jax.inference.restorer import Restorer
 from derain_jax.inference.tiles import Planner
+from derain_jax.threads import ordered_map
 from tests.helpers import TINY, scene, tiny
 
 
@@ -51,6 +54,22 @@ def test_tiles_cover_any_size_once_with_few_bounded_shapes(name):
                     cover[span.keep] += 1 if span.weights is None else span.weights
                 np.testing.assert_allclose(cover[:length], 1, atol=1e-6)
         assert len(shapes) <= 15
+
+
+@pytest.mark.parametrize("name", ["wiper-s", "reference/prenet/Rain100H/PReNet6/net_latest.pth"])
+def test_fast_costs_at_most_a_twentieth_of_a_decibel(name, request):
+    path = request.getfixturevalue("reference") / name if "/" in name else name
+    rainy, clean = (np.tile(x, (1, 4, 1)) for x in Scene("", (0, 3), 96).read())
+    exact, fast = (derain_jax.load(path, precision)(rainy) for precision in ("float32", "fast"))
+    assert score(fast, clean).psnr > score(exact, clean).psnr - 0.05
+    assert score(fast, exact).psnr > 50
+
+
+def test_threads_that_share_a_model_get_their_own_results(family):
+    _, model = family
+    images = [scene(i, 40 + i, 70 - i) for i in range(6)]
+    for image, result in zip(images, ordered_map(model.shared_by(3), images, 3), strict=True):
+        np.testing.assert_allclose(result, model(image).astype(int), atol=1)
 
 
 def test_global_context_leaves_no_seam_on_a_sky():

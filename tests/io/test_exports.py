@@ -95,6 +95,12 @@ def test_format_1_exports_give_the_outputs_that_they_gave(name):
     np.testing.assert_allclose(found, expected[name], atol=1e-4)
 
 
+def test_a_format_2_export_opens():
+    expected = np.load(FIXTURES / "format2/outputs.npz")
+    found = derain_jax.load(FIXTURES / "format2/wiper")(expected["input"])
+    np.testing.assert_allclose(found, expected["wiper"], atol=1e-4)
+
+
 def test_a_format_1_checkpoint_resumes(cli, pairs_dir, tmp_path):
     shutil.copytree(FIXTURES / "format1/run", tmp_path / "run")
     assert cli(*train_words(tmp_path / "run", pairs_dir))[0] == 0

@@ -28,17 +28,25 @@ def test_padding_does_not_change_a_result(name, settings):
         ("prenet", {}),
         ("prenet", {"cell": "gru"}),
         ("wiper", {}),
-        ("wiper", {"widths": (4, 4, 4), "encoder_blocks": (1, 0, 1), "decoder_blocks": (0, 1)}),
+        ("wiper", {"encoder_blocks": (0, 4), "context": 1}),
+        ("wiper", {"widths": (8,) * 3, "encoder_blocks": (1, 0, 3), "decoder_blocks": (0, 1)}),
+        ("wiper", {"encoder_blocks": (1, 1), "context": 0}),
     ],
 )
 def test_no_pixel_reaches_further_than_declared(name, settings):
     model, variables = tiny(name, **settings)
-    images = np.full((1, 8, 160, 3), 0.5, "f4")
-    images[0, :, 80 : 80 + model.multiple] = np.nan
-    output = jax.jit(model.apply)(variables, images, Frame()).image
-    (touched,) = np.nonzero(np.isnan(output).any((0, 1, 3)))
-    distance = max(80 - touched.min(), touched.max() - (79 + model.multiple))
-    assert round_up(distance, model.multiple) == round_up(model.reach, model.multiple)
+    images = np.random.default_rng(0).random((1, 16, 320, 3), "f4")
+    nudge = np.zeros_like(images)
+    nudge[0, :, 160 : 160 + model.multiple] = 1
+
+    @jax.jit
+    def change(images, nudge):
+        return jax.jvp(lambda x: model.apply(variables, x, Frame()).image, [images], [nudge])[1]
+
+    (touched,) = np.nonzero(change(images, nudge).any((0, 1, 3)))
+    distance = max(160 - touched.min(), touched.max() - (159 + model.multiple))
+    declared = round_up(model.reach, model.multiple)
+    assert declared - 1 <= round_up(distance, model.multiple) <= declared  # A GRU starts at zero.
 
 
 @pytest.mark.parametrize("name", TINY)

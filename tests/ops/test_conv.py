@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from jax import lax
 
-from derain_jax.ops import conv
+from derain_jax.ops import conv, winograd
 from derain_jax.ops.frame import Frame
 from derain_jax.ops.strips import Layer
 
@@ -73,6 +73,19 @@ def test_cpu_gradients_match_xla(shape, stride, dilation):
     ]
     for found, expected in zip(*results, strict=True):
         np.testing.assert_allclose(found, expected, atol=2e-4)
+
+
+def test_bfloat16_products_stay_within_a_few_percent():
+    rng = np.random.default_rng(3)
+    x, kernel, weights = (normal(rng, *s) for s in ((2, 20, 20, 16), (3, 3, 16, 16), (20, 20, 16)))
+
+    def results(convolve):
+        y, backward = jax.vjp(convolve, x, kernel)
+        return y, *backward(jnp.broadcast_to(weights, y.shape))
+
+    ours = jax.jit(lambda: results(lambda x, k: winograd.convolve(x, k, jnp.bfloat16)))()
+    for found, expected in zip(ours, results(plain), strict=True):
+        assert 1e-3 < np.std(found - expected) / np.std(expected) < 0.025
 
 
 def test_transposed_matches_xla():
