@@ -33,7 +33,7 @@ def _list() -> None:
     for name in shipped_names():
         print(f"\n{name}  ({_size(build_model(load_config(name)))})")
         about = ast.get_docstring(ast.parse(split_name(name)[0].read_text("utf-8"))) or ""
-        prose = " ".join(part for part in about.split("\n\n") if not part.startswith("python -m"))
+        prose = " ".join(part for part in about.split("\n\n") if "python -m" not in part)
         print(textwrap.indent(textwrap.fill(prose, 92), "    "))
 
 

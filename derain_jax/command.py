@@ -43,6 +43,8 @@ def run(work: Callable[[], int | None]) -> int:
     atexit.register(gc.freeze)
     try:
         return work() or 0
+    except BrokenPipeError:  # The reader, such as `head`, has had enough.
+        return 1
     except (UserError, OSError) as error:
         log.error("error: %s", error)
         return 1

@@ -32,7 +32,6 @@ def execute(tmp_path, monkeypatch):
 
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("JAX_NUM_CPU_DEVICES", "8")
-    monkeypatch.setenv("PIP_DRY_RUN", "1")  # Resolves, and leaves this environment as it is.
 
     def run(name, **fields):
         notebook = nbformat.read(ROOT / "colab" / name, 4)
@@ -41,8 +40,8 @@ def execute(tmp_path, monkeypatch):
         for key, value in {"SOURCE": ROOT, **fields}.items():
             form.source, count = re.subn(f"(?m)^{key} = .*", f"{key} = {str(value)!r}", form.source)
             assert count == 1
-        for cell in notebook.cells:
-            cell.source = cell.source.replace("pip install -q", "pip install")
+        for cell in notebook.cells:  # pip resolves, and leaves this environment as it is.
+            cell.source = cell.source.replace("pip install -q", "pip install --dry-run")
         notebook.cells.insert(0, nbformat.v4.new_code_cell(COLAB))
         nbclient.NotebookClient(notebook, timeout=600).execute()
         outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
