@@ -16,6 +16,7 @@ PYTHON = ENVIRONMENT / ("Scripts/python.exe" if os.name == "nt" else "bin/python
 TASKS = {
     "quickstart": (".", ["derain_jax.train", "--config", "quickstart"]),
     "test": (".[test]", ["pytest"]),
+    "test-slow": (".[test-slow]", ["pytest", "-m", "slow"]),
 }
 
 

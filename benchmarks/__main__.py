@@ -25,6 +25,7 @@ def main() -> None:
     parser.add_argument("cases", nargs="*", metavar="CASE", help=", ".join(_CASES))
     parser.add_argument("--small", action="store_true", help="only try the cases; write nothing")
     parser.add_argument("--rain800", type=Path, metavar="DIR", help="for the schedule case")
+    parser.add_argument("--config", choices=_CONFIGS, help="of the cases' models, only this one")
     flags = parser.parse_args()
     if unknown := set(flags.cases) - set(_CASES):
         parser.error(f"{min(unknown)} is no case; choose from {', '.join(_CASES)}")
@@ -34,7 +35,13 @@ def main() -> None:
         os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"  # Several processes share a GPU.
         configs = tuple(name for name in _CONFIGS if not (flags.small and name == "pyramid"))
         about = in_own_process("ours", "prepare", Path(scratch), configs)
-        bench = Bench(Path(scratch), configs, about, flags.small, flags.rain800)
+        bench = Bench(
+            Path(scratch),
+            (flags.config,) if flags.config else configs,
+            about,
+            flags.small,
+            flags.rain800,
+        )
         print(table.describe(about))
         print(f"PyTorch's PReNet: {in_own_process('torch_prenet', 'check_against_reference')}.")
         for name in flags.cases or _CASES:

@@ -40,7 +40,7 @@ def start_up(bench: Bench) -> Iterator[Row]:
 
 
 def folders(bench: Bench) -> Iterator[Row]:
-    count, rounds = bench.pick((100, 2), (2, 1))
+    count = bench.pick(100, 2)
     photos, output = inputs.write_photos(bench.folder / "hundred", count), bench.folder / "out"
     words = _infer(photos, output, "--model", bench.folder / "wiper_s")
     row = _cold_and_warm(f"`infer`, `wiper_s`, {count} JPEG files of mixed sizes", words)
@@ -48,7 +48,7 @@ def folders(bench: Bench) -> Iterator[Row]:
     model, files = race(
         ("ours", "model_alone", bench.folder / "wiper_s", photos),
         ("ours", "files_alone", photos, output),
-        rounds=rounds,
+        rounds=1,
         warm_ups=1,
     )
     yield row._replace(peer="the model alone", theirs=model.seconds)
@@ -58,13 +58,13 @@ def folders(bench: Bench) -> Iterator[Row]:
     ours, theirs = race_processes(
         ["-m", "derain_jax.evaluate", "--data", pairs, "--results", results],
         ["-m", "benchmarks.scikit_scores", pairs, results],
-        rounds=rounds,
+        rounds=2,
     )
     yield Row(f"`evaluate --results`, {count} pairs", ours, "scikit-image", theirs.seconds)
 
 
 def each_model(bench: Bench) -> Iterator[Row]:
-    count, frames = bench.pick((4, 10), (1, 2))
+    count, frames = bench.pick((3, 6), (1, 2))
     photos = inputs.write_photos(bench.folder / "few", count)
     clip = inputs.write_clip(bench.folder / "clip.mp4", frames)
     pairs = inputs.write_pairs(bench.folder / "few_pairs", frames)

@@ -49,7 +49,7 @@ def sizes(bench: Bench) -> Iterator[Row]:
         entries = [
             ("ours", "loaded", bench.folder / config, s) for s in (_TUNED_SIZE, *usual, huge)
         ]
-        tuned, *times = race(*entries[:-1], rounds=bench.pick(3, 1), warm_ups=1)
+        tuned, *times = race(*entries[:-1], rounds=bench.pick(2, 1), warm_ups=1)
         # A model that takes minutes is run once, and its few seconds of compiling count.
         quick = tuned.seconds < 0.2
         times += race(entries[-1], rounds=1, warm_ups=int(quick))

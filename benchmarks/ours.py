@@ -1,6 +1,5 @@
 """Builds derain_jax's programs for `timing.race`. Speed does not depend on the weights."""
 
-import math
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -8,16 +7,17 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax.extend.core import jaxprs_in_params
 
 import derain_jax
 from benchmarks.inputs import photo
 from benchmarks.timing import seconds_of
 from derain_jax import machine
+from derain_jax.inference import programs
 from derain_jax.io import exports
 from derain_jax.io.images import read_photo
 from derain_jax.io.locate import open_model
 from derain_jax.models.base import Trained
+from derain_jax.models.cost import operations_per_pixel
 from derain_jax.ops.frame import Frame
 from derain_jax.ops.pixels import from_float, to_float
 from derain_jax.threads import ordered_map
@@ -35,27 +35,11 @@ def prepare(folder: Path, configs: tuple[str, ...]) -> dict[str, Any]:
         shapes = model.variable_shapes()
         variables = jax.tree.map(lambda x: np.float32(rng.normal(0, 0.02, x.shape)), shapes)
         exports.save(folder / config, Trained(model, variables))
-        traced = jax.make_jaxpr(model.apply)(shapes, jnp.zeros((1, 192, 192, 3)), Frame())
-        operations[config] = _operations(traced.jaxpr) / 192**2
+        operations[config] = operations_per_pixel(model)
     device = jax.devices()[0]
     ceilings = {dtype: _ceiling(dtype, device.platform) for dtype in ("float32", "bfloat16")}
     about = {"platform": device.platform, "device": device.device_kind}
     return {**about, "ceilings": ceilings, "operations": operations}
-
-
-def _operations(jaxpr: Any) -> float:
-    """Counts the multiplications and additions of direct convolutions and matrix products."""
-    total = 0.0
-    for equation in jaxpr.eqns:
-        inner = sum(map(_operations, jaxprs_in_params(equation.params)))
-        total += inner * equation.params.get("length", 1)
-        shapes = [variable.aval.shape for variable in equation.invars]
-        if equation.primitive.name == "conv_general_dilated":
-            total += 2 * equation.outvars[0].aval.size * math.prod(shapes[1][:-1])
-        elif equation.primitive.name == "dot_general":
-            summed = [shapes[0][axis] for axis in equation.params["dimension_numbers"][0][0]]
-            total += 2 * equation.outvars[0].aval.size * math.prod(summed)
-    return total
 
 
 def _ceiling(dtype: str, platform: str) -> float:
@@ -81,8 +65,8 @@ def on_device(export: Path, size: tuple[int, int], frames: int) -> Program:
 
 
 def model_alone(export: Path, folder: Path) -> Program:
-    """The model's part of `infer` on a folder, with every program compiled."""
-    machine.keep_freed_memory()
+    """The model's part of `infer` on a folder, with the programs that `infer` has compiled."""
+    programs.keep_on_disk()
     model = derain_jax.load(export).shared_by(machine.cores())
     images = [read_photo(path).pixels for path in sorted(folder.iterdir())]
     return lambda: list(map(len, ordered_map(model, images, machine.cores())))

@@ -47,11 +47,13 @@ def describe(about: dict[str, Any]) -> str:
 
 
 def write(about: dict[str, Any], case: str, rows: Iterable[Row]) -> None:
-    """Replaces one case's section of the device's page, and keeps the others."""
+    """Replaces these rows on the device's page, and keeps the others."""
     path = _DOCS / f"speed-{about['platform']}.md"
     _, *sections = re.split(r"(?m)^## ", path.read_text("utf-8") if path.exists() else "")
     kept = {section.partition("\n")[0]: section.strip() for section in sections}
-    kept[case] = "\n".join([f"{case}\n", HEADER, *map(str, rows)])
+    lines = [*kept.get(case, "").splitlines()[4:], *map(str, rows)]
+    by_task_and_peer = {tuple(line.split("|")[1:5:3]): line for line in lines}
+    kept[case] = "\n".join([f"{case}\n", HEADER, *by_task_and_peer.values()])
     top = (
         f"# Speed on {about['platform'].upper()}\n\n`python -m benchmarks` writes this page, and "
         f"[Performance](performance.md) explains it.\n\n{describe(about)}"

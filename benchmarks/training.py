@@ -18,6 +18,8 @@ from benchmarks.timing import Timing, race, time_process
 
 # The batch and the patch's side on CPU, where a recipe's own would take minutes a step.
 _CPU_BATCHES = {"prenet": (18, 100), "pyramid": (4, 96), "hdrnet": (8, 512), "wiper_s": (32, 64)}
+# Steps between log lines. The first stretch compiles and fills the pool, so it is not counted.
+_CPU_STRETCHES = {"prenet": 1, "pyramid": 4, "hdrnet": 15, "wiper_s": 40}
 _PIECE_SECONDS = 540
 
 
@@ -43,8 +45,8 @@ def training(bench: Bench) -> Iterator[Row]:
         settings = {"data.dir": str(pairs), "loss.perceptual": "0", "data.validation_images": "1"}
         if bench.on_cpu or bench.small:
             settings |= {"train.batch_size": str(size), "data.patch_size": str(side)}
-        stretch = (1 if config == "prenet" else 8) if bench.on_cpu else 100
-        settings |= {"train.log_every": str(stretch), "train.steps": str(6 * stretch)}
+        stretch = bench.pick(_CPU_STRETCHES[config] if bench.on_cpu else 100, 1)
+        settings |= {"train.log_every": str(stretch), "train.steps": str(4 * stretch)}
         workdir = bench.folder / f"{config}_run"
         process = time_process(_words(config, workdir, settings))
         loop = Timing(statistics.median(_step_seconds(workdir)[1:]), process.megabytes)

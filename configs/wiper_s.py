@@ -15,7 +15,7 @@ from derain_jax.training.config import defaults
 def get_config(stage: str = "") -> ConfigDict:
     config = defaults("wiper")
     config.data.patch_size = 128
-    config.data.crops_per_image = 6
+    config.data.crops_per_image = 8
     config.data.synthetic_share = 0.68
     config.data.validation_images = 24
     config.loss.log_mse = 1.0

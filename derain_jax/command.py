@@ -4,6 +4,7 @@ import argparse
 import atexit
 import gc
 import logging
+import os
 import sys
 from collections.abc import Callable
 
@@ -41,6 +42,8 @@ def run(work: Callable[[], int | None]) -> int:
     # once more at exit.
     gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
     atexit.register(gc.freeze)
+    # Each core has an image of its own, and the threads of NumPy's BLAS would only spin.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
         return work() or 0
     except BrokenPipeError:  # The reader, such as `head`, has had enough.

@@ -57,10 +57,11 @@ def _evaluate(flags: argparse.Namespace) -> None:
             return scores.saved_results(entry, pairs)
         from derain_jax.inference import programs
 
-        machine.keep_freed_memory()
         programs.keep_on_disk()
         return scores.model_results(derain_jax.load(entry, flags.precision))
 
+    if all(isinstance(entry, Path) for entry in flags.entries or [""]):
+        machine.keep_freed_memory()  # With a model's large, varied blocks it would hoard memory.
     entries = {str(entry): results_of(entry) for entry in flags.entries or [pretrained.DEFAULT]}
     summaries = []
     for name, result_of in entries.items():

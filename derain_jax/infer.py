@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import derain_jax
-from derain_jax import command, machine
+from derain_jax import command
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -37,7 +37,6 @@ def _infer(flags: argparse.Namespace) -> int:
     from derain_jax.inference import programs
     from derain_jax.inference.runner import run_jobs
 
-    machine.keep_freed_memory()
     programs.keep_on_disk()
     model = derain_jax.load(flags.model, flags.precision)
     return 1 if run_jobs(model, plan, flags.also or ()) else 0

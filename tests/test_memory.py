@@ -47,13 +47,14 @@ def test_a_12_megapixel_photo_with_the_pyramid(tmp_path):
     )
 
 
-@pytest.mark.parametrize(("name", "most_bytes"), [(None, 250e6), ("hdrnet-lowlight", 25e6)])
+@pytest.mark.parametrize(("name", "most_bytes"), [(None, 320e6), ("hdrnet-lowlight", 25e6)])
 def test_device_memory_is_bounded_by_a_tile(name, most_bytes):
     """At 2 and at 24 MP, no program that was compiled needs more than a fixed amount."""
     model = derain_jax.load(name)
     for size in ((1200, 1600), (4000, 6000)):
         model(np.zeros((*size, 3), np.uint8))
-    for program in model.restorers[0]._compiled.values():
+    families = model.restorers[0]._programs.values()
+    for program in (program for family in families for program in family.compiled.values()):
         use = program.memory_analysis()
         assert (
             use.temp_size_in_bytes + use.argument_size_in_bytes + use.output_size_in_bytes

@@ -1,7 +1,9 @@
 """Executes the Colab notebooks, with a stand-in for google.colab and eight simulated devices."""
 
+import os
 import re
 import shutil
+import sys
 from importlib.metadata import version
 from pathlib import Path
 
@@ -31,6 +33,8 @@ def execute(tmp_path, monkeypatch):
     import nbformat
 
     monkeypatch.chdir(tmp_path)
+    # The kernel is whichever `python` the PATH has first.
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
     monkeypatch.setenv("JAX_NUM_CPU_DEVICES", "8")
 
     def run(name, **fields):

@@ -1,6 +1,7 @@
 """The host's part of rain synthesis: rendered streak layers before it, and JPEG after it."""
 
 import functools
+import io
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -12,7 +13,7 @@ from derain_jax.data import sets
 from derain_jax.data.rain import RainSettings, add_rain
 from derain_jax.errors import UserError
 from derain_jax.io.files import list_files
-from derain_jax.io.images import decode_rgb, encode_rgb, read_rgb
+from derain_jax.io.images import read_rgb
 from derain_jax.ops.pixels import convert, from_float, to_float
 
 # These bound the layers' memory at 400 MB.
@@ -42,10 +43,9 @@ class Synthesizer:
         for rng, rainy, clean in zip(rngs, *pairs, strict=True):
             if rng.random() < self._settings.jpeg:
                 dry = np.array_equal(rainy, clean)
-                data = encode_rgb(
-                    convert(rainy, np.uint8), ".jpg", Q=rng.integers(*_JPEG_QUALITIES)
-                )
-                rainy[...] = convert(decode_rgb(data), rainy.dtype)
+                picture, stream = Image.fromarray(convert(rainy, np.uint8)), io.BytesIO()
+                picture.save(stream, "JPEG", quality=int(rng.integers(*_JPEG_QUALITIES)))
+                rainy[...] = convert(np.asarray(Image.open(stream)), rainy.dtype)
                 if dry:  # Nothing in a rain-free photo is to be changed, its artefacts included.
                     clean[...] = rainy
         return pairs

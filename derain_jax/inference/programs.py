@@ -10,13 +10,14 @@ import inspect
 import os
 import pickle
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import flax
 import jax
 import jaxlib
+from jax.errors import JaxRuntimeError
 from jax.experimental import serialize_executable
 
 from derain_jax import machine
@@ -33,42 +34,63 @@ def keep_on_disk() -> None:
     _keeping.set()
 
 
-def compile_cached(
-    function: Callable[..., Any],
-    arguments: Sequence[Any],
-    model: Model,
-    variant: object,
-    options: dict[str, Any],
-) -> Any:
-    """Compiles `function` for these arguments, on the first local device.
+class Programs:
+    """One function of (weights, NxHxWx3 pixels, ...), compiled for each size of pixels.
 
-    It may depend only on them, on `model`, on `repr(variant)` and on this package's code.
+    The function may depend only on its arguments, `model`, `repr(variant)` and this package's code.
     """
 
-    def compile_afresh() -> Any:
-        return jax.jit(function, compiler_options=options).lower(*arguments).compile()
+    def __init__(
+        self, function: Callable[..., Any], model: Model, variant: object, options: dict[str, Any]
+    ) -> None:
+        self._jitted = jax.jit(function, compiler_options=options)
+        self.compiled: dict[Any, Any] = {}
+        self._compiling = threading.Lock()
+        # A program that came from JAX's own cache is serialized again without its machine code.
+        jax_keeps = jax.config.jax_compilation_cache_dir  # type: ignore[attr-defined]
+        ours = Path(inspect.getfile(type(model))).is_relative_to(_PACKAGE)
+        self._folder = None
+        if _keeping.is_set() and ours and not jax_keeps:
+            key = _digest(_environment(), type(model), model.settings(), variant, options)
+            self._folder = machine.cache_dir() / "programs" / key
 
-    # A program that came from JAX's own cache is serialized again without its machine code.
-    jax_keeps = jax.config.jax_compilation_cache_dir  # type: ignore[attr-defined]
-    ours = Path(inspect.getfile(type(model))).is_relative_to(_PACKAGE)
-    if jax_keeps or not ours or not _keeping.is_set():
-        return compile_afresh()
-    leaves, structure = jax.tree.flatten((tuple(arguments), {}))
-    shapes = [(leaf.shape, leaf.dtype) for leaf in leaves]
-    key = (_environment(), type(model), model.settings(), variant, structure, shapes, options)
-    path = machine.cache_dir() / "programs" / hashlib.sha256(repr(key).encode()).hexdigest()
-    if data := _read(path):
-        executable, outputs = pickle.loads(data)
-        return serialize_executable.deserialize_and_load(
-            executable, structure, outputs, execution_devices=jax.local_devices()[:1]
-        )
-    program = compile_afresh()
-    # A cache that can't be written, or a backend that can't serialize, costs only time.
-    with contextlib.suppress(OSError, ValueError, NotImplementedError, jax.errors.JaxRuntimeError):
-        executable, _, outputs = serialize_executable.serialize(program)
-        data = pickle.dumps((executable, outputs))
-        atomic.write_bytes(path, hashlib.sha256(data).digest() + data)
-    return program
+    @functools.cached_property
+    def sizes_on_disk(self) -> list[tuple[int, int]]:
+        paths = sorted(self._folder.glob("[0-9]*-*-*")) if self._folder else []
+        return [
+            (int(height), int(width)) for height, width, _ in (p.name.split("-") for p in paths)
+        ]
+
+    def __call__(self, *arguments: Any) -> Any:
+        key = (arguments[1].shape[1:3], jax.tree.structure(arguments[2:]))
+        if key not in self.compiled:  # Checked first, so as not to wait for another size.
+            with self._compiling:
+                if key not in self.compiled:
+                    self.compiled[key] = self._load_or_compile(arguments)
+        return self.compiled[key](*arguments)
+
+    def _load_or_compile(self, arguments: tuple[Any, ...]) -> Any:
+        if self._folder is None:
+            return self._jitted.lower(*arguments).compile()
+        leaves, structure = jax.tree.flatten((arguments, {}))
+        key = _digest(structure, [(leaf.shape, leaf.dtype) for leaf in leaves])
+        path = self._folder / "{}-{}-{}".format(*arguments[1].shape[1:3], key)
+        if data := _read(path):
+            executable, outputs = pickle.loads(data)
+            return serialize_executable.deserialize_and_load(
+                executable, structure, outputs, execution_devices=jax.local_devices()[:1]
+            )
+        program = self._jitted.lower(*arguments).compile()
+        # A cache that can't be written, or a backend that can't serialize, costs only time.
+        with contextlib.suppress(OSError, ValueError, NotImplementedError, JaxRuntimeError):
+            executable, _, outputs = serialize_executable.serialize(program)
+            data = pickle.dumps((executable, outputs))
+            atomic.write_bytes(path, hashlib.sha256(data).digest() + data)
+        return program
+
+
+def _digest(*parts: object) -> str:
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:32]
 
 
 def _read(path: Path) -> bytes | None:

@@ -12,9 +12,9 @@ import numpy as np
 
 from derain_jax import machine
 from derain_jax.errors import check_choice
-from derain_jax.inference.programs import compile_cached
+from derain_jax.inference.programs import Programs
 from derain_jax.inference.tiles import Planner, Span
-from derain_jax.models.base import Trained, Variables
+from derain_jax.models.base import Trained, Variables, Windows
 from derain_jax.ops.frame import Frame
 from derain_jax.ops.pixels import from_float, resize_nearest, to_float
 from derain_jax.threads import ordered_map
@@ -39,8 +39,8 @@ class Restorer:
         workers = self._threads if backend == "cpu" else 1
         self._planner = Planner(self.model, workers, backend, fast=precision == "fast")
         self._options = machine.compiler_options(backend, self._threads)
-        self._compiled: dict[Any, Any] = {}
-        self._preparing = threading.Lock()
+        self._programs: dict[Any, Programs] = {}
+        self._planning = threading.Lock()
         self._running = threading.Semaphore(self._threads)  # Shared by all callers' tiles.
 
     def set_variables(self, variables: Variables) -> None:
@@ -56,10 +56,15 @@ class Restorer:
         With several `callers` at once, images are cut less, as the cores have work already.
         """
         count, height, width, _ = images.shape
-        with self._preparing:
-            plan = self._planner.plan(height, width, count * callers)
-        blended = plan.rows[0].weights is not None
+        blended = isinstance(self.model.reach, Windows)
         tile_dtype = np.dtype(np.float32 if blended else dtype)
+        program = self._programs_for(
+            self._trace_tile, images.dtype, dtype=tile_dtype, also=tuple(also)
+        )
+        with self._planning:
+            if callers > 1:  # A lone image is worth its own shape, which later runs then find.
+                self._planner.allow(program.sizes_on_disk)
+            plan = self._planner.plan(height, width, count, callers)
         summaries = [self._summary(image) for image in images]
 
         def arguments(index: int, rows: Span, columns: Span) -> tuple[Any, ...]:
@@ -78,9 +83,6 @@ class Restorer:
             return self._variables, tile, frame, summaries[index]
 
         jobs = list(itertools.product(range(count), plan.rows, plan.columns))
-        program = self._program(
-            self._trace_tile, arguments(*jobs[0]), dtype=tile_dtype, also=tuple(also)
-        )
 
         def run(job: tuple[int, Span, Span]) -> dict[str, np.ndarray]:
             with self._running:
@@ -98,19 +100,16 @@ class Restorer:
     def _summary(self, image: np.ndarray) -> Any:
         if not (size := self.model.thumbnail_size):
             return None
-        arguments = (self._variables, resize_nearest(image[None], size))
-        return self._program(self._trace_summary, arguments)(*arguments)
+        summarize = self._programs_for(self._trace_summary, image.dtype)
+        return summarize(self._variables, resize_nearest(image[None], size))
 
-    def _program(self, trace: Callable[..., Any], arguments: tuple[Any, ...], **fixed: Any) -> Any:
-        """Compiles once, however many threads ask. `arguments` are the weights, pixels and more."""
-        variant = (trace.__name__, *fixed.items())
-        key = (variant, arguments[1].shape, arguments[1].dtype, jax.tree.structure(arguments[2:]))
-        with self._preparing:
-            if key not in self._compiled:
-                self._compiled[key] = compile_cached(
-                    functools.partial(trace, **fixed), arguments, self.model, variant, self._options
-                )
-        return self._compiled[key]
+    def _programs_for(self, trace: Callable[..., Any], source: np.dtype, **fixed: Any) -> Programs:
+        variant = (trace.__name__, source, self._frame, *fixed.items())
+        with self._planning:
+            if variant not in self._programs:
+                function = functools.partial(trace, **fixed)
+                self._programs[variant] = Programs(function, self.model, variant, self._options)
+        return self._programs[variant]
 
     def _trace_summary(self, variables: Variables, thumbnails: jax.Array) -> Any:
         return self.model.apply(variables, to_float(thumbnails), self._frame, method="summarize")

@@ -1,6 +1,6 @@
 """Where tiles lie in an image, and the few padded shapes that they are compiled for."""
 
-import collections
+import functools
 import itertools
 import math
 from typing import Any, NamedTuple
@@ -8,13 +8,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from derain_jax.models.base import Model, Windows
+from derain_jax.models.cost import operations_per_pixel
 
 _CANVAS_STEP = 32
-# Keeps the work that is done twice, where tiles overlap, to about a third.
-_SIDES_PER_REACH = 10
+_MIXED_CANVAS_STEP = 128
+# Larger tiles repeat less work where they overlap, and take more memory.
+_SIDES_PER_REACH = 8
 _LEAST_FAST_REACH = 40
-# About what a compilation costs, in pixels of work.
-_COMPILE_PIXELS = 1_000_000
+# About the work that a compilation holds up. The lightest models are bound by memory instead.
+_COMPILE_OPERATIONS = 7e11
+_MAX_COMPILE_PIXELS = 20e6
 # About what it costs to send one tile and fetch it back.
 _TILE_PIXELS = 4096
 
@@ -82,19 +85,26 @@ class Planner:
     """Chooses the quickest tiling, counting the cost of compiling a new shape."""
 
     def __init__(self, model: Model, workers: int, backend: str, fast: bool = False) -> None:
-        self._multiple, self._workers = model.multiple, workers
+        self._model, self._multiple, self._workers = model, model.multiple, workers
         self._step = math.lcm(_CANVAS_STEP, model.multiple)
         self._windows = model.reach if isinstance(model.reach, Windows) else None
         self._reach = 0 if self._windows else round_up(model.reach, model.multiple)
-        largest = max(768 if backend == "cpu" else 2048, _SIDES_PER_REACH * self._reach)
+        largest = max(896 if backend == "cpu" else 2048, _SIDES_PER_REACH * self._reach)
         self._max_side = round_up(largest, self._step)
         if fast and self._reach > _LEAST_FAST_REACH:
             # The far half of a deep model's reach moves a pixel by a fraction of a level.
             self._reach = round_up(max(self._reach // 2, _LEAST_FAST_REACH), model.multiple)
         self._compiled: list[tuple[int, int]] = []
-        self._waste: collections.Counter[tuple[int, int]] = collections.Counter()
+        self._wanted: set[tuple[int, int]] = set()
+        self._waste = 0.0
 
-    def plan(self, height: int, width: int, images: int) -> Plan:
+    def allow(self, canvases: list[tuple[int, int]]) -> None:
+        """Takes these shapes to cost no compilation."""
+        self._compiled = list(dict.fromkeys(self._compiled + canvases))
+
+    def plan(self, height: int, width: int, count: int, callers: int = 1) -> Plan:
+        """For `count` images of one size, from one of `callers` that share the workers."""
+        images = count * callers
         sizes = [round_up(length, self._multiple) for length in (height, width)]
 
         def cost(plan: Plan) -> int:
@@ -112,14 +122,28 @@ class Planner:
         (ideal,) = best_within((self._max_side, self._max_side), fixed=False)
         if ideal.canvas in self._compiled:
             return ideal
+        first_of_its_size = ideal.canvas not in self._wanted
+        self._wanted.add(ideal.canvas)
         if known := [plan for sides in self._compiled for plan in best_within(sides, fixed=True)]:
-            # Make do with a compiled shape until that has cost as much as compiling would.
+            # Make do with the compiled shapes until that has cost as much as compiling would.
             nearest = min(known, key=cost)
-            self._waste[ideal.canvas] += (cost(nearest) - cost(ideal)) * self._workers
-            if self._waste[ideal.canvas] < _COMPILE_PIXELS:
+            self._waste += (cost(nearest) - cost(ideal)) * self._workers / callers
+            if self._waste < self._compile_pixels:
                 return nearest
-        self._compiled.append(ideal.canvas)
+            self._waste = 0
+        if self._compiled and first_of_its_size:
+            # Sizes are mixed, so a rounder shape will serve more of them, in later runs too.
+            step = math.lcm(_MIXED_CANVAS_STEP, self._step)
+            rows, columns = (min(round_up(side, step), self._max_side) for side in ideal.canvas)
+            ideal = ideal if self._windows else ideal._replace(canvas=(rows, columns))
+        self.allow([ideal.canvas])
         return ideal
+
+    @functools.cached_property
+    def _compile_pixels(self) -> float:
+        return min(
+            _COMPILE_OPERATIONS / (1 + operations_per_pixel(self._model)), _MAX_COMPILE_PIXELS
+        )
 
     def _side(self, spans: list[Span]) -> int:
         return round_up(spans[0].size, self._step)

@@ -18,7 +18,7 @@ def test_kept_programs_serve_other_weights_but_not_other_settings(tmp_path, monk
         finish(spawn(["infer", photo, "--output", result, "--overwrite", "--model", model]))
         expected = derain_jax.load(model)(scene(0)).astype(int)
         np.testing.assert_allclose(Image.open(result), expected, atol=1)
-        return {path: path.stat().st_mtime_ns for path in (tmp_path / "cache/programs").iterdir()}
+        return {path: path.stat().st_mtime_ns for path in tmp_path.glob("cache/programs/*/*")}
 
     (program,) = first = kept_after(tmp_path / "0")
     assert kept_after(tmp_path / "1") == first

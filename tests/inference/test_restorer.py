@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 import derain_jax
-from derain_jax import UserError
+from derain_jax import UserError, models
 from derain_jax.data.generated import Scene
 from derain_jax.evaluation.protocols import score
 from derain_jax.exporting.program import make_program
@@ -50,7 +50,7 @@ def test_tiles_cover_any_size_once_with_few_bounded_shapes(name):
             for length, spans, side in zip(size, plan[1:], plan.canvas, strict=True):
                 cover = np.zeros(length + model.multiple)
                 for span in spans:
-                    assert span.size <= side <= 768
+                    assert span.size <= side <= 896
                     cover[span.keep] += 1 if span.weights is None else span.weights
                 np.testing.assert_allclose(cover[:length], 1, atol=1e-6)
         assert len(shapes) <= 15
@@ -100,3 +100,10 @@ def test_a_chain_does_not_round_between_models(tiny_export):
 def test_bad_arrays_are_refused(tiny_export, array, cause):
     with pytest.raises(UserError, match=cause):
         derain_jax.load(tiny_export)(array)
+
+
+def test_mixed_sizes_share_shapes_and_a_repeated_size_earns_its_own():
+    planner = Planner(models.build("wiper", {}), 2, "cpu")
+    sizes = np.random.default_rng(0).integers(300, 1300, (100, 2)).tolist()
+    assert len({planner.plan(*size, 1, 2).canvas for size in sizes}) <= 8
+    assert [planner.plan(321, 481, 1, 2).canvas for _ in range(200)][-1] == (352, 512)

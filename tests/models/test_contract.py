@@ -4,6 +4,7 @@ import pytest
 
 from derain_jax import UserError, models
 from derain_jax.inference.tiles import round_up
+from derain_jax.models.cost import operations_per_pixel
 from derain_jax.ops.frame import Frame
 from derain_jax.training.config import build_model, load_config
 from tests.helpers import TINY, tiny
@@ -57,6 +58,9 @@ def test_bad_settings_are_named(name):
 
 def test_the_large_wiper_costs_a_fifth_of_restormer():
     model = build_model(load_config("wiper_l"))
-    images = jax.ShapeDtypeStruct((1, 256, 256, 3), "f4")
-    cost = jax.jit(model.apply).lower(model.variable_shapes(), images, Frame()).cost_analysis()
-    assert 20e9 < cost["flops"] / 2 < 141e9 / 5
+    assert 20e9 < operations_per_pixel(model) * 256**2 / 2 < 141e9 / 5
+
+
+def test_prenet_takes_312_gigaflop_for_a_rain100_image():
+    operations = operations_per_pixel(models.build("prenet", {})) * 481 * 321
+    assert operations == pytest.approx(312e9, rel=0.005)
