@@ -12,6 +12,8 @@ from tests.helpers import finish, logged, spawn, train_words, weights
 
 pytestmark = pytest.mark.slow
 LONG = {"train__steps": 240, "train__validate_every": 20, "train__checkpoint_every": 4}
+# Runs that sum in different orders are compared, and bfloat16 would amplify their rounding.
+LONG["train__precision"] = "float32"
 
 
 @pytest.fixture(scope="module")
