@@ -24,7 +24,8 @@ def load(model: _Model | Sequence[_Model] | None = None, precision: str = "float
         model: A shipped model's name, an export, a work directory or a PReNet `.pth` file, with
             any settings after a colon (`run/export:stages=3`). Several run one after another.
             None is the default shipped model.
-        precision: `float32`, or `fast`, which uses bfloat16 where the device has it.
+        precision: `float32`, or `fast`, which uses bfloat16 where the device has it, and overlaps
+            tiles less.
     """
     from derain_jax.inference.chain import Chain
     from derain_jax.inference.restorer import Restorer

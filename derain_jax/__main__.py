@@ -8,8 +8,12 @@ from collections.abc import Sequence
 from derain_jax import __version__
 
 # Each command, and its module.
-_COMMANDS = {name: name for name in ("train", "infer", "evaluate", "export")} | {
-    "models": "catalog"
+_COMMANDS = {
+    "train": "train",
+    "infer": "infer",
+    "evaluate": "evaluate",
+    "export": "export",
+    "models": "catalog",
 }
 
 
