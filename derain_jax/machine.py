@@ -66,8 +66,6 @@ def use_cores_as_devices(most: int) -> None:
 def keep_freed_memory() -> None:
     """Stops glibc from returning each step's scratch memory, only to fault it in again."""
     if platform.libc_ver()[0] == "glibc":
-        trim_threshold, top_pad, mmap_max = -1, -2, -4  # From malloc.h.
-        # A pad as large as a thread's heap keeps that heap. One arena for all threads would too,
-        # but compiling fragments it, and each allocation then searches it under one lock.
-        for parameter, value in ((trim_threshold, 2**31 - 1), (top_pad, 2**26), (mmap_max, 0)):
+        trim_threshold, mmap_max, arena_max = -1, -4, -8  # From malloc.h.
+        for parameter, value in ((trim_threshold, 2**31 - 1), (mmap_max, 0), (arena_max, 1)):
             ctypes.CDLL(None).mallopt(parameter, value)
